@@ -60,6 +60,7 @@ class Fidelity:
     batch: int  # the most rows of one step, which is what an interrupted search loses
     mappings: int  # the mappings of each workload that are tried on each shortlisted design
     designs: int  # the designs that are shortlisted beside those on the front
+    is_slow: bool = False  # whether predicting a generation takes much longer than drawing it
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,15 @@ class Exploration:
         if is_grid and not plan.trials and np.prod(self._space.sizes, dtype=float) > MAX_TRIALS:
             raise InputError(f"search: the grid has more than {MAX_TRIALS:,} points; set `trials` or coarser steps")
         batch = max(1, plan.screen.batch // self._space.rows_per_trial)
-        problem = Problem(self._space.sizes, len(goal.objectives), trials, plan.seed, batch, (), self._space.dimensions)
+        problem = Problem(
+            self._space.sizes,
+            len(goal.objectives),
+            trials,
+            plan.seed,
+            batch,
+            dimensions=self._space.dimensions,
+            overlap=plan.screen.is_slow,
+        )
         sampler = plan.sampler
         self._sampler = SAMPLERS[sampler](problem) if isinstance(sampler, str) else StudySampler(problem, sampler)
         self._archive = Archive(goal, self._fields, self._sampler.trials)
@@ -176,18 +185,27 @@ class Exploration:
             return confirmation.run(screen, confirm, plan.confirmations)
 
     def _search(self, evaluator: Evaluator) -> None:
-        """Steps overlap if the sampler learns nothing from them. They end in order, so no result depends on that."""
-        model, learns = self._plan.screen.name, self._sampler.learns
-        later_rows = self._sampler.trials * self._space.rows_per_trial
+        """Steps overlap by the sampler's lag, or as far as the workers need if it learns nothing from them.
+
+        They end in order, so no result depends on the workers.
+        """
+        model, sampler = self._plan.screen.name, self._sampler
+        later_rows = sampler.trials * self._space.rows_per_trial
         evaluator.begin("search", model, later_rows)
         started: deque[tuple[pd.DataFrame, Callable[[], pd.DataFrame]]] = deque()
         for step, requests in enumerate(self._generations()):
             later_rows -= len(requests)
-            started.append((requests, evaluator.start("search", step, requests, model, 0 if learns else later_rows)))
-            while started and (learns or not evaluator.runs_short or len(started) * len(requests) > MAX_ROWS_AHEAD):
+            ahead = min(later_rows, sampler.lag * len(requests)) if sampler.learns else later_rows
+            started.append((requests, evaluator.start("search", step, requests, model, ahead)))
+            while started and not self._may_draw_ahead(evaluator, len(started), len(requests)):
                 self._learn(*started.popleft())
         while started:
             self._learn(*started.popleft())
+
+    def _may_draw_ahead(self, evaluator: Evaluator, open_steps: int, rows_of_a_step: int) -> bool:
+        if self._sampler.learns:
+            return open_steps <= self._sampler.lag
+        return evaluator.runs_short and open_steps * rows_of_a_step <= MAX_ROWS_AHEAD
 
     def _learn(self, requests: pd.DataFrame, finish: Callable[[], pd.DataFrame]) -> None:
         rows = finish()

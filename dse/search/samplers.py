@@ -1,6 +1,7 @@
 """Samplers behind one interface. A point is a row of level indices, one for each dimension."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,6 +23,9 @@ MOST_CHOICES = 16  # more numbers than these are a range, even if they are uneve
 WIDE_RATIO = 10  # a range whose ends differ by this factor is searched on a logarithmic scale
 INFEASIBLE_COST = 1e3  # above any logarithm
 TPE_GOOD_TRIALS = 32
+SHARE_OF_A_GENERATION, SHARE_IN_FLIGHT = 0.005, 0.02  # of the trials of a long search whose generations overlap
+MAX_LAG = 32
+CHILDREN_OF_A_PARENT = 4
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Problem:
     starts: Sequence[Sequence[int]] = ()  # points that NSGA-II and TPE try first
     dimensions: Mapping[str, np.ndarray] = field(default_factory=dict)  # their levels by name; by default numbered
     library: str | None = None  # `optuna` or `rustuna`, for NSGA-II and TPE; by default the trials decide
+    overlap: bool = False  # whether trials take so long that NSGA-II should draw ahead of their results
 
 
 class Sampler:
@@ -41,6 +46,7 @@ class Sampler:
 
     name: str  # for the user
     learns = False  # whether its points depend on what it is told
+    lag = 0  # if it learns, the generations that it has not been told of when it draws the next
 
     def __init__(self, problem: Problem, trials: int, generation: int) -> None:
         self.trials = trials
@@ -55,7 +61,7 @@ class Sampler:
         return self._points(start, count)
 
     def tell(self, values: np.ndarray, violations: np.ndarray) -> None:
-        """Take the last generation's objective `values`, to be minimised, and how far each trial is from feasible."""
+        """Take the oldest open generation's `values`, to be minimised, and how far each trial is from feasible."""
 
     def replace(self, points: np.ndarray) -> None:
         """Take `points`, which an earlier run tried, as the last generation if it was another."""
@@ -234,11 +240,15 @@ class _BuiltIn(StudySampler):
         distinct = np.sort(np.unique(points, axis=0, return_index=True)[1])
         ranked = distinct[best_first(values[distinct], violations[distinct], self.survivors)]
         survivors = np.resize(self._choose_survivors(ranked), self.survivors)  # a small space may hold too few
-        self._told = []
         self._open_study(self._new_sampler(seed=int(self._seeds.integers(2**32))))
         self._enqueue(points[survivors].tolist())
-        self._suggest(len(survivors))
-        self.tell(values[survivors], violations[survivors])
+        self._told = [(self._suggest(len(survivors)), values[survivors], violations[survivors])]
+        super().tell(values[survivors], violations[survivors])
+
+
+def _usual_generation(problem: Problem) -> int:
+    """Return NSGA-II's generation. Each costs a round trip to the workers, so long searches take larger ones."""
+    return int(np.clip(2 * math.sqrt(problem.trials), MIN_POPULATION, min(problem.batch, MAX_POPULATION)))
 
 
 class Nsga2(_BuiltIn):
@@ -246,9 +256,41 @@ class Nsga2(_BuiltIn):
     study_limit = 8000
 
     def __init__(self, problem: Problem) -> None:
-        # Each generation costs a round trip to the workers, so long searches take larger ones.
-        self.survivors = int(np.clip(2 * math.sqrt(problem.trials), MIN_POPULATION, min(problem.batch, MAX_POPULATION)))
+        self.survivors = _usual_generation(problem)
         super().__init__(problem, self.survivors, "NSGAIISampler", population_size=self.survivors)
+
+
+class OverlappingNsga2(_BuiltIn):
+    """Draws a generation while earlier ones are being predicted. The lag depends on the trials alone.
+
+    Both libraries leave a trial out of the population if it ends after its generation is full. So each generation
+    comes from a new study, which starts from the best trials so far.
+    """
+
+    optuna_limit = Nsga2.optuna_limit
+
+    def __init__(self, problem: Problem) -> None:
+        usual = _usual_generation(problem)
+        generation = min(max(usual, int(SHARE_OF_A_GENERATION * problem.trials)), problem.batch)
+        # The lag leaves fewer rounds of selection, so each must choose more strictly.
+        self.survivors = max(MIN_POPULATION, usual // CHILDREN_OF_A_PARENT)
+        super().__init__(problem, generation, "NSGAIISampler", population_size=self.survivors)
+        self.lag = int(np.clip(SHARE_IN_FLIGHT * problem.trials / generation - 1, 1, MAX_LAG))
+        self._open: deque[np.ndarray] = deque()
+
+    def _points(self, start: int, count: int) -> np.ndarray:
+        if self._told:
+            self._restart_study()
+        self._open.append(self._suggest(count))
+        return self._open[-1]
+
+    def tell(self, values: np.ndarray, violations: np.ndarray) -> None:
+        if self._sizes:
+            self._told.append((self._open.popleft(), values, violations))
+
+
+def _nsga2(problem: Problem) -> Sampler:
+    return OverlappingNsga2(problem) if problem.overlap else Nsga2(problem)
 
 
 class Tpe(_BuiltIn):
@@ -265,4 +307,4 @@ class Tpe(_BuiltIn):
         return np.concatenate([good, self._seeds.permutation(rest)])[: self.survivors]
 
 
-SAMPLERS: dict[str, Callable[[Problem], Sampler]] = {"nsga2": Nsga2, "tpe": Tpe, "sobol": Sobol, "grid": Grid}
+SAMPLERS: dict[str, Callable[[Problem], Sampler]] = {"nsga2": _nsga2, "tpe": Tpe, "sobol": Sobol, "grid": Grid}

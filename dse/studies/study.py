@@ -33,7 +33,7 @@ from dse.workloads import Workload, load_workload, names_python
 
 BUILT_IN_STUDY = "study"
 ANALYTICAL = Fidelity("analytical", batch=65_536, mappings=64, designs=128)
-NET = Fidelity("cpn", batch=4096, mappings=8, designs=16)
+NET = Fidelity("cpn", batch=4096, mappings=8, designs=16, is_slow=True)
 MAX_BASELINE_MAPPINGS = 10_000  # of one workload; each is compiled
 
 

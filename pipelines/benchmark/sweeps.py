@@ -14,6 +14,7 @@ import numpy as np
 import yaml
 
 import dse
+from dse.cluster import Workers
 from dse.cluster.session import LOCAL_SETTINGS
 from dse.models import Columns
 from dse.offline import QUIET_SETTINGS
@@ -24,7 +25,7 @@ from pipelines.benchmark.timing import Figures, Usage, usage
 
 TUNE_TRIALS, PLAIN_TRIALS = 130, 330
 SMALL_TRIALS, REPEATS = 2000, 5
-CEILING_TRIALS = {"sobol": 131_072, "nsga2": 40_000}
+CEILING_TRIALS, CEILING_WORKERS = 2_000_000, 500
 EMPTY_RAY = "import ray; ray.init('local', include_dashboard=False, object_store_memory=2**28); ray.shutdown()"
 LEAN_RAY = "from dse.cluster.session import ray_session\nwith ray_session(): pass"
 
@@ -114,15 +115,16 @@ def workers() -> Figures:
 def ceiling() -> Figures:
     """The driver makes the steps and tasks of net predictions, but its workers answer from the analytical model.
 
-    With two real workers it would mostly wait, and Ray's own timers would count as the cost of its few rows.
+    With two real workers it would mostly wait, and Ray's own timers would count as the cost of its few rows. The
+    tasks are cut as for a large cluster, since many small ones cost the driver more.
     """
     peers.space()
     one_worker, _ = _net_rates("sobol", SMALL_TRIALS // 4, 1)
-    for sampler, count in CEILING_TRIALS.items():
-        with patch.object(predictor, "_predict", _predict_quickly):
-            _, most = _net_rates(sampler, count, 2)
+    for sampler in ("sobol", "nsga2"):
+        with patch.object(predictor, "_predict", _predict_quickly), patch.object(Workers, "count", CEILING_WORKERS):
+            _, most = _net_rates(sampler, CEILING_TRIALS, 2)
         figure = f"{most:,.0f}, as many as {most / one_worker:,.0f} workers make at {one_worker:.0f} a second"
-        yield f"Petri net, `{sampler}`, {count:,} trials: predictions for each second of the driver's CPU time", figure
+        yield f"Petri net, `{sampler}`: predictions for each second of the driver's CPU time", figure
 
 
 def _predict_quickly(jobs: Sequence[predictor.Job], _model: str) -> Columns:

@@ -208,3 +208,25 @@ def test_steps_that_overlap_give_the_rows_of_steps_in_turn(folder, write_sweep, 
     dse.sweep(file, out="in turn")
     assert max(tasks_in_flight) == 0
     pd.testing.assert_frame_equal(dse.load("overlapped"), dse.load("in turn"), check_exact=True)
+
+
+def test_generations_on_the_net_overlap_and_give_the_same_rows_on_any_workers_and_resumed(write_sweep, monkeypatch):
+    hardware = {"sm_count": {"min": 20, "max": 120}, "core_mhz": {"min": 900, "max": 1500}}
+    file = write_sweep(hardware=hardware, model="cpn", search={"trials": 100})
+    start, tasks_in_flight = Workers.start, []
+
+    def start_and_count(workers, *arguments):
+        tasks_in_flight.append(workers.unfinished)
+        start(workers, *arguments)
+
+    monkeypatch.setattr(Workers, "start", start_and_count)
+    dse.sweep(file, out="out")
+    whole = dse.load("out")
+    assert any(tasks_in_flight)
+    later = sorted(Path("out/predictions").glob("search-*"))[2:]
+    for part in later:
+        part.unlink()
+    monkeypatch.setattr(Workers, "count", 50)
+    dse.sweep(file, out="out")
+    assert len(later) == 3
+    pd.testing.assert_frame_equal(dse.load("out"), whole, check_exact=True)

@@ -11,11 +11,13 @@ from dse.search.samplers import SAMPLERS, Nsga2, Problem, StudySampler, Tpe
 
 NAMED = ["NSGAIIISampler", "CmaEsSampler", "RandomSampler"]
 RUSTUNAS = ["rustuna nsga2", "rustuna tpe"]
+OVERLAPPING = ["overlapping optuna nsga2", "overlapping rustuna nsga2"]
 
 
 def sampler_of(name, sizes, trials, seed=0, **others):
-    library, _, name = name.rpartition(" ")
-    problem = Problem(sizes, 1, trials, seed, batch=32, library=library or None, **others)
+    overlap = name in OVERLAPPING
+    library, _, name = name.removeprefix("overlapping ").rpartition(" ")
+    problem = Problem(sizes, 1, trials, seed, batch=32, library=library or None, overlap=overlap, **others)
     return SAMPLERS[name](problem) if name in SAMPLERS else StudySampler(problem, make({"name": name}, seed))
 
 
@@ -23,14 +25,16 @@ def search(name, sizes, trials, seed=0):
     """Minimises the distance to the point (3, 3, ...), where the first coordinate must be at least 5."""
     sampler, asked = sampler_of(name, sizes, trials, seed), []
     while len(points := sampler.ask()):
-        violation = np.maximum(0, 5 - points[:, :1]).sum(axis=1)
-        sampler.tell(abs(points - 3.0).sum(axis=1, keepdims=True), violation.astype(float))
         asked.append(points)
+        if len(asked) > sampler.lag:
+            points = asked[-1 - sampler.lag]
+            violation = np.maximum(0, 5 - points[:, :1]).sum(axis=1)
+            sampler.tell(abs(points - 3.0).sum(axis=1, keepdims=True), violation.astype(float))
     assert max(map(len, asked)) <= 32
     return np.concatenate(asked)
 
 
-@pytest.mark.parametrize("name", [*SAMPLERS, *NAMED, *RUSTUNAS])
+@pytest.mark.parametrize("name", [*SAMPLERS, *NAMED, *RUSTUNAS, *OVERLAPPING])
 def test_gives_the_asked_number_of_points_inside_the_space_by_its_seed(name):
     sizes = [2, 7, 40]
     points = search(name, sizes, 101)
@@ -41,7 +45,7 @@ def test_gives_the_asked_number_of_points_inside_the_space_by_its_seed(name):
     assert (search(name, sizes, 101, seed=1) != points).any()
 
 
-@pytest.mark.parametrize("name", SAMPLERS)
+@pytest.mark.parametrize("name", [*SAMPLERS, *OVERLAPPING])
 def test_a_space_of_one_point(name):
     assert search(name, [], 5).shape == (1 if name == "grid" else 5, 0)
 
@@ -55,11 +59,25 @@ def test_sobol_points_cover_each_dimension_evenly():
     assert (np.bincount(search("sobol", [8, 16], 256)[:, 1]) == 16).all()
 
 
-@pytest.mark.parametrize("name", ["nsga2", "optuna tpe", "CmaEsSampler", *RUSTUNAS])
+@pytest.mark.parametrize("name", ["nsga2", "optuna tpe", "CmaEsSampler", *RUSTUNAS, *OVERLAPPING])
 def test_learning_samplers_close_in_on_the_constrained_optimum(name):
     late = search(name, [30, 30, 30], 480)[-64:]
     assert (abs(np.median(late, axis=0) - [5, 3, 3]) <= 2).all()
     assert np.median(late[:, 0]) >= 5
+
+
+@pytest.mark.parametrize("name", OVERLAPPING)
+@pytest.mark.parametrize("best", range(3))
+def test_every_generation_that_was_drawn_ahead_can_become_the_parents(name, best):
+    sampler, asked = sampler_of(name, [10**6] * 8, 1000), []
+    assert sampler.lag == 1
+    for step in range(4):
+        asked.append(sampler.ask())
+        if step:
+            sampler.tell(np.full((32, 1), float(step - 1 != best)), np.zeros(32))
+    # A value that a generation was the first to have is not drawn again by chance.
+    new_values = np.setdiff1d(asked[best], asked[:best])
+    assert np.isin(sampler.ask(), new_values).mean() > 0.05
 
 
 @pytest.mark.parametrize(("name", "memory"), [("nsga2", 96), ("rustuna nsga2", 96), ("tpe", 384)])
