@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -154,6 +155,25 @@ class Kernel(Workload):
     def provenance(self) -> dict[str, Any]:
         """Return the keys that say in a prediction where its input comes from."""
         return {}
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedKernel(Kernel):
+    """A kernel that a capture or a profiler saw, which has the long name that its compiler gave it."""
+
+    full_name: str  # numbered, if the kernel comes again with another grid or behaviour
+    function_name: str  # without return type, namespaces, template arguments and parameters
+
+    @property
+    def kernel(self) -> str:
+        return self.full_name
+
+    @property
+    def short_name(self) -> str:
+        return self.function_name
+
+    def is_named(self, text: str) -> bool:
+        return super().is_named(text) or text.strip().lower() == self.short_name.lower()
 
 
 class Loader(NamedTuple):

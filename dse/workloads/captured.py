@@ -14,7 +14,7 @@ from dse.kernels import Profile
 from dse.kernels.cubin import demangled
 from dse.workloads import capture_format as stored
 from dse.workloads.application import Application, KernelLaunch, Loop, Mark, Step, Synchronise, Transfer, Wait
-from dse.workloads.base import Kernel, Loader, Workload
+from dse.workloads.base import Loader, RecordedKernel, Workload
 from dse.workloads.captured_launch import profile_of
 from dse.workloads.names import function_name, numbered
 
@@ -44,26 +44,16 @@ def _manifest(folder: _Folder) -> stored.Manifest:
 
 
 @dataclass(frozen=True, eq=False)
-class CapturedKernel(Kernel):
+class CapturedKernel(RecordedKernel):
     """The launches of one kernel that behave alike, on the same buffers and stream."""
 
     folder: _Folder
     step: stored.LaunchStep
-    full_name: str  # numbered, if the kernel comes again with another behaviour
-    function_name: str
 
     @property
     def trace(self) -> stored.Trace:
         """The launch as it was captured, with its `symbol`, `grid` and `block`."""
         return self.folder.manifest.traces[self.step.trace]
-
-    @property
-    def kernel(self) -> str:
-        return self.full_name
-
-    @property
-    def short_name(self) -> str:
-        return self.function_name
 
     @property
     def digest(self) -> str:
@@ -72,9 +62,6 @@ class CapturedKernel(Kernel):
     @property
     def needs_compiling(self) -> bool:
         return True
-
-    def is_named(self, text: str) -> bool:
-        return super().is_named(text) or text.strip().lower() == self.short_name.lower()
 
     def profile(self, configuration: Mapping[str, Any], compute_capability: int) -> Profile:
         try:
@@ -145,7 +132,7 @@ def _application(name: str, path: Path, folder: _Folder) -> Application:
     for step in manifest.steps:
         match step:
             case stored.LaunchStep():
-                kernel = CapturedKernel(name, path, folder, step, *next(names))
+                kernel = CapturedKernel(name, path, *next(names), folder, step)
                 steps.append(KernelLaunch(kernel, buffers=step.buffers, stream=step.stream))
             case stored.TransferStep():
                 steps.append(Transfer(step.buffer, step.size_bytes, step.direction, step.stream))

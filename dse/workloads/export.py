@@ -21,7 +21,7 @@ from dse.kernels.exports.metrics import ncu_command
 from dse.kernels.exports.reading import Record, read_export
 from dse.kernels.synthesis import Features, MeasuredRun, synthesise
 from dse.workloads.application import Application, KernelLaunch, Loop
-from dse.workloads.base import Kernel, Loader, Workload
+from dse.workloads.base import Kernel, Loader, RecordedKernel, Workload
 from dse.workloads.names import function_name, numbered
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".out", ".xlsx", ".ncu-rep", ".nvprof", ".nvvp")
@@ -48,23 +48,13 @@ class Imported(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class ExportKernel(Kernel):
+class ExportKernel(RecordedKernel):
     """The mean launch of one kernel of an export."""
 
     file: ProfileFile
     record: Record
     card: Card
-    full_name: str  # numbered, if the kernel comes again with another grid
-    function_name: str  # without return type, namespaces, template arguments and parameters
     left_out: list[str]  # notes on the rest of the export
-
-    @property
-    def kernel(self) -> str:
-        return self.full_name
-
-    @property
-    def short_name(self) -> str:
-        return self.function_name
 
     @property
     def digest(self) -> str:
@@ -74,9 +64,6 @@ class ExportKernel(Kernel):
     @property
     def measured_run(self) -> MeasuredRun | None:
         return self.imported().features.measured
-
-    def is_named(self, text: str) -> bool:
-        return super().is_named(text) or text.strip().lower() == self.short_name.lower()
 
     def profile(self, configuration: Mapping[str, Any], compute_capability: int) -> Profile:
         return synthesise(self.imported().features)
@@ -160,7 +147,7 @@ def _load(name: str, path: Path, data: Any, gpu: Gpu | None) -> Workload:
             cards[key] = Card(given) if given else identify(record, export.printed_device, export_path.stem, gpu)
         if (card := cards[key]) is None:
             raise InputError(f"{export_path}: does not name the GPU that it was taken on; give one")
-        kernels.append(ExportKernel(name, path.absolute(), file, record, card, full_name, short_name, export.notes))
+        kernels.append(ExportKernel(name, path.absolute(), full_name, short_name, file, record, card, export.notes))
     kernels[0].imported()  # refuses wrong `hardware` now
     if file.kernels:
         kernels = list(dict.fromkeys(map(ExportWorkload(name, path, kernels).named, file.kernels)))
