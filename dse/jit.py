@@ -4,12 +4,13 @@ Numba's cache watches only the function's own file, so it keeps old values of co
 It also trusts its files, and fails or crashes on a damaged one.
 """
 
+import gc
 import os
 import pickle
 import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,20 @@ def keep_machine_code(dispatcher: Any, kind: str, code_digest: str, folder: Path
     if not _SETTINGS.DISABLE_JIT:
         name = f"{dispatcher.py_func.__module__}.{dispatcher.py_func.__qualname__}"
         dispatcher._cache = _MachineCode(name, kind, code_digest, folder)
+        dispatcher._compiler.compile = _without_collecting()(dispatcher._compiler.compile)
     return dispatcher
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Pause the garbage collector, which otherwise takes a quarter of Numba's time and frees little."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _MachineCode(NullCache):

@@ -1,10 +1,13 @@
-"""Compiles a net's declaration to the source of one Numba function.
+"""Compiles a net's declaration to the source of a Numba function, `simulate`.
 
 Before a token becomes available no transition is enabled, so any binding that is enabled afterwards contains that
 token. Each token therefore gets one wake-up for each priority among its consumers, and the search for a binding
 starts from it. A token that a top-priority transition would take at once and alone is never stored: that
 transition is fused into the one that puts the token. Tokens that wait in a queue have no wake-ups of their own: the
 queue has one, at the time when it serves its next token.
+
+Numba's time grows faster than a function's length, so the work of each kind of wake-up is a function of its own. LLVM
+inlines them all.
 """
 
 import inspect
@@ -21,6 +24,8 @@ from dse.petri.net import Least, Log, Net, Put, Tally, Transition
 
 # The first value that the function returns. From 0 up it is the entry of `stores(net)` that was too small.
 DEAD, TIME_LIMIT, FIRING_LIMIT, NEGATIVE_DELAY = -1, -2, -3, -4
+_GOING_ON = -5
+_CONSTANT = re.compile(r"\bconstant_(\w+)")
 _LOAD = re.compile(r" *(\w+) = \w+\['\w+'\]")
 
 
@@ -30,15 +35,23 @@ def stores(net: Net) -> list[str]:
     return ["agenda", *places, *logs, *(f"queues_{name}" for name in net.queued)]
 
 
+def used_constants(source: str) -> list[str]:
+    """Return the constants that the generated `simulate` takes, in the order of its arguments."""
+    return _CONSTANT.findall(source.rpartition("def simulate(")[2].partition(")")[0])
+
+
 def generate(net: Net, check_bounds: bool) -> str:
     # Without Numba's runtime no array is reference-counted, which would cost more than a firing.
-    options = f"_nrt=False, error_model='numpy', boundscheck={check_bounds}"
-    parts = ["from __future__ import annotations\nimport numpy as np\nfrom numba import njit\n"]
-    for function in (*runtime.FUNCTIONS, *net.functions):
-        source = textwrap.dedent(inspect.getsource(function))
-        parts.append(f"@njit({options}, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)\n{source}")
-    parts.append(f"@njit({options}, no_cfunc_wrapper=True)\n{_Writer(net).function()}")
-    return "\n".join(parts)
+    options = f"_nrt=False, error_model='numpy', boundscheck={check_bounds}, no_cfunc_wrapper=True"
+    helpers = [textwrap.dedent(inspect.getsource(function)) for function in (*runtime.FUNCTIONS, *net.functions)]
+    *wake_ups, simulate = _Writer(net).functions()
+    return "\n".join(
+        [
+            "from __future__ import annotations\nimport numpy as np\nfrom numba import njit\n",
+            *(f"@njit({options}, forceinline=True, no_cpython_wrapper=True)\n{each}" for each in helpers + wake_ups),
+            f"@njit({options})\n{simulate}",
+        ]
+    )
 
 
 def _searches(transition: Transition) -> bool:
@@ -46,10 +59,15 @@ def _searches(transition: Transition) -> bool:
     return len(transition.take) > 1 or transition.choose is not None
 
 
-def _without_unused_loads(lines: list[str]) -> list[str]:
-    """Drop the loads of columns that nothing reads. Numba's time grows faster than a function's variables."""
+def _function(name: str, arguments: list[str], lines: list[str]) -> tuple[str, list[str]]:
+    """Return a function's source, and those of the arguments that it takes, since its lines name them.
+
+    Loads of columns that nothing reads are dropped, which saves Numba much time.
+    """
     mentions = Counter(re.findall(r"\w+", "\n".join(lines)))
-    return [line for line in lines if not (load := _LOAD.fullmatch(line)) or mentions[load[1]] > 1]
+    body = [f"    {line}\n" for line in lines if not (load := _LOAD.fullmatch(line)) or mentions[load[1]] > 1]
+    taken = [argument for argument in arguments if argument in mentions]
+    return f"def {name}({', '.join(taken)}):\n{''.join(body)}", taken
 
 
 class _Writer:
@@ -61,6 +79,9 @@ class _Writer:
         self.priorities = sorted({transition.priority for transition in net.transitions}, reverse=True)
         self.groups = sorted({(place, t.priority) for t in net.transitions for place in t.take.values()})
         self.searched = {place for t in net.transitions if len(t.take) > 1 for place in t.take.values()}
+        # The variables that a wake-up may change, and the values that a `return` gives after its code.
+        self.state = ["size", "stamp", "fired", "spent", *(f"free_{p.name}" for p in net.places if not p.standing)]
+        self.returned = "now"
 
     def emit(self, *lines: str) -> None:
         self.lines += ["    " * self.depth + line for line in lines]
@@ -72,27 +93,42 @@ class _Writer:
         yield
         self.depth -= 1
 
-    def function(self) -> str:
+    def functions(self) -> list[str]:
+        """Return the source of each kind of wake-up, and then that of `simulate`."""
         net = self.net
-        arguments = ["until", "limit", "seed", "filled", "firings", *stores(net)]
-        arguments += [f"tally_{name}" for name in net.tallies] + [f"constant_{name}" for name in net.constants]
-        with self.block(f"def simulate({', '.join(arguments)})"):
-            self.emit("np.random.seed(seed)", "now, size, stamp, fired, spent = 0.0, np.int64(0), 0, 0, False")
-            for place in net.places:
-                if not place.standing:
-                    self.emit(f"free_{place.name} = {self.filled(f'place_{place.name}')}")
-                    with self.block(f"for slot in range(1, free_{place.name})"):
-                        self.admit(place.name, f"place_{place.name}[slot]._time")
-            with self.block("while True"):
-                self.next_wake_up()
-                for number, (place_name, priority) in enumerate(self.groups):
-                    if place_name in net.queued:
-                        with self.block(f"if group == {number} and queues_{place_name}[token].stamp == woken"):
-                            self.serve(place_name)
-                    else:
-                        with self.block(f"if group == {number} and place_{place_name}[token]._stamp == woken"):
-                            self.wake(place_name, priority)
-        return "\n".join(_without_unused_loads(self.lines)) + "\n"
+        arrays = ["filled", "firings", *stores(net), *(f"tally_{name}" for name in net.tallies)]
+        given = [*arrays, *(f"constant_{name}" for name in net.constants)]
+        wake_ups = [self.wake_up_function(number, given) for number in range(len(self.groups))]
+        self.lines, self.returned = [], "now"
+        self.emit(f"# It is given all of {', '.join(arrays)}.", "np.random.seed(seed)")
+        self.emit("now, size, stamp, fired, spent = 0.0, np.int64(0), np.int64(0), np.int64(0), False")
+        for place in net.places:
+            if not place.standing:
+                self.emit(f"free_{place.name} = {self.filled(f'place_{place.name}')}")
+                with self.block(f"for slot in range(1, free_{place.name})"):
+                    self.admit(place.name, f"place_{place.name}[slot]._time")
+        with self.block("while True"):
+            self.next_wake_up()
+            for number, ((name, _), (_, taken)) in enumerate(zip(self.groups, wake_ups, strict=True)):
+                stamp = f"queues_{name}[token].stamp" if name in net.queued else f"place_{name}[token]._stamp"
+                with self.block(f"if group == {number} and {stamp} == woken"):
+                    self.emit(f"code, {', '.join(self.state)} = wake_up_{number}({', '.join(taken)})")
+                    self.emit(f"if code != {_GOING_ON}: return code, now", "continue")
+        simulate, _ = _function("simulate", ["until", "limit", "seed", *given], self.lines)
+        return [*(source for source, _ in wake_ups), simulate]
+
+    def wake_up_function(self, number: int, given: list[str]) -> tuple[str, list[str]]:
+        place, priority = self.groups[number]
+        self.lines, self.returned = [], ", ".join(self.state)
+        if place in self.net.queued:
+            self.serve(place)
+        else:
+            self.wake(place, priority)
+        self.emit(self.leave(_GOING_ON))
+        return _function(f"wake_up_{number}", ["now", "token", *self.state, *given], self.lines)
+
+    def leave(self, code: int) -> str:
+        return f"return np.int64({code}), {self.returned}"
 
     def next_wake_up(self) -> None:
         self.emit("if spent: size = _pop(agenda, size)", f"if size == 0: return {DEAD}, now")
@@ -105,7 +141,7 @@ class _Writer:
         return f"filled[{stores(self.net).index(store)}]"
 
     def check_capacity(self, store: str, used: str) -> None:
-        self.emit(f"if {used} >= len({store}): return {stores(self.net).index(store)}, now")
+        self.emit(f"if {used} >= len({store}): {self.leave(stores(self.net).index(store))}")
 
     def bind(self, transition: Transition) -> Binding:
         return Binding(self.net, transition, f"b{next(self.serial)}", self.emit)
@@ -121,25 +157,17 @@ class _Writer:
         binding = self.bind(transition)
         slots = {name: "token" if name == woken else f"{binding.prefix}_slot_{name}" for name in transition.take}
         binding.load(woken, transition.take[woken], "token")
-        is_enabled = self.search(binding, slots) if len(slots) > 1 else binding.guard()
-        with self.block(f"if {is_enabled}"):
-            for variable, place in transition.take.items():
-                self.remove(place, slots[variable])
-            self.fire(binding, fused=())
-            self.emit("continue")
-
-    def search(self, binding: Binding, slots: dict[str, str]) -> str:
-        """Bind the arcs that have no token yet, and return the variable that says whether the guard has passed."""
-        take = binding.transition.take
-        self.emit("found = False")
         with ExitStack() as loops:
-            for variable, place in take.items():
-                if variable not in binding.tokens:
-                    rivals = [slots[name] for name in binding.tokens if take[name] == place]
-                    loops.enter_context(self.each_available(place, slots[variable], rivals, "not found"))
+            for variable, place in transition.take.items():
+                if variable != woken:
+                    rivals = [slots[name] for name in binding.tokens if transition.take[name] == place]
+                    loops.enter_context(self.each_available(place, slots[variable], rivals))
                     binding.load(variable, place, slots[variable])
-            self.emit(f"found = {binding.guard()}")
-        return "found"
+            with self.block(f"if {binding.guard()}"):
+                for variable, place in transition.take.items():
+                    self.remove(place, slots[variable])
+                self.fire(binding, fused=())
+                self.emit(self.leave(_GOING_ON))
 
     def bind_queued(self, place: str, slot: str) -> tuple[Binding, Least]:
         """Return the binding of a token in a queue to the transition that serves it, and that transition's choice."""
@@ -173,12 +201,11 @@ class _Writer:
         with self.block("if best"):
             self.emit("stamp += 1", "served.due, served.stamp = np.int64(soonest).view(np.float64), stamp")
             self.schedule(place, "served.due", "np.int64(token)")
-        self.emit("continue")
 
     @contextmanager
-    def each_available(self, place: str, slot: str, rivals: list[str], condition: str) -> Iterator[None]:
+    def each_available(self, place: str, slot: str, rivals: list[str]) -> Iterator[None]:
         self.emit(f"{slot} = 0")
-        with self.block(f"while {condition}"):
+        with self.block("while True"):
             self.emit(f"{slot} = place_{place}[{slot}]._next")
             self.emit(f"if {slot} == 0 or place_{place}[{slot}]._time > now: break")
             self.emit(*(f"if {slot} == {rival}: continue" for rival in rivals))
@@ -247,7 +274,7 @@ class _Writer:
     def store(self, token: Token, place: str, delay: str | None) -> None:
         due = "due" if delay else "now"
         if delay:
-            self.emit(f"due = now + ({delay})", f"if not due >= now: return {NEGATIVE_DELAY}, now")
+            self.emit(f"due = now + ({delay})", f"if not due >= now: {self.leave(NEGATIVE_DELAY)}")
         self.emit(f"slot = free_{place}")
         self.check_capacity(f"place_{place}", "slot")
         self.emit(f"row_{place} = place_{place}[np.uint64(slot)]", f"free_{place} = slot + 1 + row_{place}._next")

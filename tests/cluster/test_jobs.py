@@ -161,7 +161,7 @@ def test_a_job_takes_the_users_mechanism_along(cluster):
     user = cluster.root / "user"
     save_examples(ROOT / "docs" / "mechanisms.md", user)
     warm_up(dse.load_gpu(user / "compressed.yaml"))
-    for machine in ("user", "head", "node"):  # each would take half a minute to compile the net
+    for machine in ("user", "head", "node"):  # or each would compile the net
         shutil.copytree(cache_root() / "nets", cluster.root / machine / "cache" / "nets", dirs_exist_ok=True)
     job = cluster.dse("submit", "ratios.yaml", "--address", DASHBOARD)["job"]
     assert cluster.dse("pull", job, "--wait", "--out", "ratios-there")["state"] == "succeeded"

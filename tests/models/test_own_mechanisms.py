@@ -5,6 +5,8 @@ import pytest
 import dse
 from dse.errors import InputError
 from dse.hardware import load_gpu
+from dse.models import net_of
+from dse.petri.codegen import generate
 from tests.manual import ROOT, save_examples
 
 MODELS = pytest.mark.parametrize("model", ["cpn", "analytical"])
@@ -82,6 +84,10 @@ def test_an_added_sub_net_takes_the_instructions_that_are_routed_to_it(tmp_path,
     busy, hardware = {"operation": "mufu", "block_size": 1024}, UNLIMITED | {"sm_count": 128}
     prediction = dse.predict("micro/arithmetic", gpu, parameters=busy, hardware=hardware, model=model)
     assert prediction["time_ms"] * 1e6 == pytest.approx(512 * 128 * 32 * 10, rel=0.02)
+
+
+def test_a_mechanism_without_a_sub_net_shares_the_stock_nets_machine_code():
+    assert generate(net_of(load_gpu("compressed.yaml")), False) == generate(net_of(load_gpu("t4")), False)
 
 
 def test_a_sweep_gives_the_rows_of_predict_and_does_not_resume_after_an_edit(tmp_path):
