@@ -1,3 +1,5 @@
+import compileall
+import gc
 import os
 import shutil
 import subprocess
@@ -5,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import dse
 from dse.cluster.session import LOCAL_SETTINGS
 from dse.offline import QUIET_SETTINGS
 
@@ -12,6 +15,9 @@ from dse.offline import QUIET_SETTINGS
 os.environ.update(QUIET_SETTINGS | LOCAL_SETTINGS)
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
+
+gc.set_threshold(50_000)  # as in the command line
+compileall.compile_dir(Path(dse.__file__).parent, quiet=2)  # or each of hundreds of subprocesses may compile it anew
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,9 @@ def as_it_can_run_here(line, folder, data_dir):
     words = shlex.split(line, comments=True)
     match words:
         case ["pip", "install", *_]:  # .ci/run has done that
-            return line.partition("&&")[2].replace("pytest", "true")
+            # The README goes on to these tests, or to the built-in study, which tests/api/test_offline.py runs.
+            assert re.fullmatch("( dse sweep| pytest .*)?", line.partition("&&")[2])
+            return ""
         case ["dse", "ui", *_]:
             return shlex.join(["python", "-c", OPEN_AND_CLOSE_UI, *words])
         case ["dse", "data", *_]:

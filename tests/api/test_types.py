@@ -12,9 +12,17 @@ wrong: str = dse.predict("triad", gpu).time_ms
 dse.predict("triad", gpu, modle="cpn")
 dse.perdict("triad", gpu)
 """
+# Reading the libraries would take most of a minute.
+SETTINGS = """
+[mypy]
+follow_imports = skip
+[mypy-dse.*]
+follow_imports = silent
+"""
 
 
-def test_mypy_finds_the_slips_in_a_users_program(monkeypatch):
+def test_mypy_finds_the_slips_in_a_users_program(monkeypatch, tmp_path):
     monkeypatch.chdir(ROOT)
-    report, _, _ = api.run(["--config-file=", "--follow-imports=silent", "-c", PROGRAM])
+    (tmp_path / "mypy.ini").write_text(SETTINGS)
+    report, _, _ = api.run([f"--config-file={tmp_path}/mypy.ini", f"--cache-dir={tmp_path}", "-c", PROGRAM])
     assert [line.split(":")[1] for line in report.splitlines() if ": error:" in line] == ["5", "6", "7"], report
