@@ -55,6 +55,19 @@ class Job:
             yield replace(self, hardware=hardware, rows=self.rows[part])
 
 
+class _Reply(Columns):
+    """A task's columns. Its numbers travel as one array, since the driver pays for each array that it receives."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        texts = {name: column for name, column in self.items() if column.dtype == object}
+        names = [name for name in self if name not in texts]
+        return _unpacked, (texts, names, np.stack([self[name] for name in names]))
+
+
+def _unpacked(texts: Columns, names: list[str], numbers: np.ndarray) -> Columns:
+    return texts | dict(zip(names, numbers, strict=True))
+
+
 class _Step:
     """Rows that are on their way from the workers."""
 
@@ -178,7 +191,7 @@ def _predict(jobs: Sequence[Job], model: str) -> Columns:
             result["status"][rows] = f"{error.status}: {error}"
         else:
             _fill(result, rows, columns)
-    return result
+    return _Reply(result)
 
 
 def _blank(jobs: Sequence[Job]) -> Columns:

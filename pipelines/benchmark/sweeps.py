@@ -5,8 +5,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
@@ -25,7 +26,7 @@ from pipelines.benchmark.timing import Figures, Usage, usage
 
 TUNE_TRIALS, PLAIN_TRIALS = 130, 330
 SMALL_TRIALS, REPEATS = 2000, 5
-CEILING_TRIALS, CEILING_WORKERS = 2_000_000, 500
+CEILING_WORKERS, CEILING_TIMED_TRIALS = 500, 200_000
 EMPTY_RAY = "import ray; ray.init('local', include_dashboard=False, object_store_memory=2**28); ray.shutdown()"
 LEAN_RAY = "from dse.cluster.session import ray_session\nwith ray_session(): pass"
 
@@ -120,26 +121,35 @@ def ceiling() -> Figures:
     """
     peers.space()
     one_worker, _ = _net_rates("sobol", SMALL_TRIALS // 4, 1)
-    for sampler in ("sobol", "nsga2"):
+    for sampler, count in product(("sobol", "nsga2"), (1_000_000, 10_000_000)):
         with patch.object(predictor, "_predict", _predict_quickly), patch.object(Workers, "count", CEILING_WORKERS):
-            _, most = _net_rates(sampler, CEILING_TRIALS, 2)
+            _, most = _net_rates(sampler, count, 2, CEILING_TIMED_TRIALS)
         figure = f"{most:,.0f}, as many as {most / one_worker:,.0f} workers make at {one_worker:.0f} a second"
-        yield f"Petri net, `{sampler}`: predictions for each second of the driver's CPU time", figure
+        yield f"Petri net, `{sampler}`, {count:,} trials: predictions for each second of the driver's CPU time", figure
 
 
 def _predict_quickly(jobs: Sequence[predictor.Job], _model: str) -> Columns:
     return predictor._predict(jobs, "analytical")  # in a worker, which has no patch
 
 
-def _net_rates(sampler: str, count: int, cores: int) -> np.ndarray:
-    """Predictions a second of wall time and of the driver's CPU time, after the first quarter warms the workers up."""
-    ticks = []
+class _Enough(Exception):
+    """Ends a sweep whose pace is known."""
 
-    def note(task: str, done: int, total: int) -> None:
-        if task.startswith("search") and done >= total / 4:
+
+def _net_rates(sampler: str, count: int, cores: int, until: int | None = None) -> np.ndarray:
+    """Return the predictions a second of wall time and of the driver's CPU time, up to the trial `until` or the last.
+
+    The first quarter of those warms the workers up, and is not timed.
+    """
+    ticks, last = [], until or count
+
+    def note(task: str, done: int, _total: int) -> None:
+        if task.startswith("search") and done >= last / 4:
             ticks.append((done, time.perf_counter(), time.process_time()))
+            if done >= last:
+                raise _Enough
 
-    with _sweep_file("cpn", sampler, count) as file:
+    with _sweep_file("cpn", sampler, count) as file, suppress(_Enough):
         dse.sweep(file, out=file.with_name("out"), workers=cores, progress=note)
     done, *clocks = np.subtract(ticks[-1], ticks[0])
     return done / np.array(clocks)
