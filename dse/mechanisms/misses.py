@@ -61,7 +61,8 @@ def _merged_shares(profile: Profile, constants: Constants) -> np.ndarray:
     """Return, by access, the share of its stores that join an earlier one which still waits to leave the L1."""
     assert profile.sm_trace
     rows = profile.instructions[profile.accesses["instruction"]]
-    fits = rows["lines"] <= constants.store_buffer_lines * rows["requests"]
+    # Any other warp's store pushes out one that fills the whole buffer.
+    fits = rows["lines"] < constants.store_buffer_lines * rows["requests"]
     # In a trace, other warps' stores may lie between two of one warp.
     again = replay.completing_stores(profile.sm_trace, int(constants.store_buffer_lines) * profile.block_warps)
     return constants.store_merge_share * again[profile.accesses["number"]] * fits
