@@ -3,7 +3,8 @@
     python -m pipelines.smoothness [WORKLOAD ...]
 
 The library's kernels are always measured, and so are the workloads that are named. The time should move by about 1% at
-most. Whatever exceeds that is noise of the simulation, which a search would take for a gain.
+most. Whatever exceeds that is noise of the simulation, which a search would take for a gain. A last line is of
+other configurations, drawn from those that were measured on the H100.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dse.errors import CompileError
+from dse.files import configs_dir
 from dse.hardware import Designs, Gpu, load_gpu
 from dse.kernels import library_names, load_workload, profile_workload
 from dse.kernels.profile import Profile
@@ -24,6 +26,7 @@ FIELDS = (
     *(f"{unit}_latency_cycles" for unit in ("alu", "fp64", "sfu", "tensor", "special", "shared", "l1", "l2")),
     *(f"{unit}_bytes_per_cycle" for unit in ("l1", "store", "sm_l2", "l2")),
 )
+CONFIGURATIONS_OF_A_KERNEL, MAIN_FIELDS = 11, ("core_mhz", "mem_mhz", "dram_latency_ns", "l2_latency_cycles")
 
 
 def moves(profile: Profile, gpu: Gpu, fields: tuple[str, ...] = FIELDS) -> pd.Series:
@@ -34,6 +37,17 @@ def moves(profile: Profile, gpu: Gpu, fields: tuple[str, ...] = FIELDS) -> pd.Se
         columns[name][row] *= 1 + step
     times = evaluate(profile, Designs(gpu, columns), "cpn")["time_ms"]
     return pd.Series(times[:-1] / times[-1] - 1, index)
+
+
+def moves_of_other_configurations() -> pd.Series:
+    """Return the sizes of the changes, for a seeded sample of each library kernel's measured configurations."""
+    gpu, found = load_gpu("h100-sxm"), []
+    for name in library_names():
+        table = pd.read_csv(configs_dir() / "measurements" / gpu.name / f"{name}.csv").query("status == 'ok'")
+        parameters = table.iloc[:, : table.columns.get_loc("status")]
+        for row in parameters.sample(CONFIGURATIONS_OF_A_KERNEL, random_state=0).to_dict("records"):
+            found.append(moves(profile_workload(load_workload(name), row, gpu.compute_capability), gpu, MAIN_FIELDS))
+    return pd.concat(found).abs()
 
 
 def main() -> None:
@@ -53,6 +67,10 @@ def main() -> None:
     print(f"The largest change of time, in %\n{largest.round(2).to_string()}")
     print(f"\nThe largest of all\n{(100 * changes.nlargest(5)).round(2).to_string()}")
     print(f"\n{(changes > LIMIT).sum()} of {len(changes)} changes exceed {LIMIT:.0%}")
+    others = moves_of_other_configurations()
+    print(
+        f"In other configurations {(others > LIMIT).sum()} of {len(others)} do, and the largest is {others.max():.1%}"
+    )
 
 
 if __name__ == "__main__":
