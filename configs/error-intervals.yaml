@@ -9,13 +9,13 @@ cpn:
     other_code: 0.0
     cold: 0.0084
   above:
-    always: 0.0143
-    l1: 0.1414
-    l2: 0.1956
-    idle_lanes: 0.2818
-    spills: 0.1931
-    other_code: 0.1381
-    cold: 0.3019
+    always: 0.0155
+    l1: 0.1362
+    l2: 0.1731
+    idle_lanes: 0.2918
+    spills: 0.2046
+    other_code: 0.1373
+    cold: 0.3064
 analytical:
   below:
     always: 0.0996
@@ -26,10 +26,10 @@ analytical:
     other_code: 0.0
     cold: 0.013
   above:
-    always: 0.1236
-    l1: 0.0253
-    l2: 0.2149
-    idle_lanes: 0.3153
-    spills: 0.1265
-    other_code: 0.147
-    cold: 0.2797
+    always: 0.125
+    l1: 0.0241
+    l2: 0.2156
+    idle_lanes: 0.3182
+    spills: 0.1285
+    other_code: 0.149
+    cold: 0.2784

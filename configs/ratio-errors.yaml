@@ -14,8 +14,8 @@ correlation:
 # Written by pipelines/ratio_accuracy.py, from here on.
 weights:
   analytical:
-    time_ms: {speed: 0.093, power: 0.066, size: 0.029, bottleneck: 0.531, mapping: 0.141}
-    power_w: {speed: 0.034, power: 0.485, size: 0.029, bottleneck: 0.349, mapping: 0.058}
+    time_ms: {speed: 0.039, power: 0.015, size: 0.024, bottleneck: 0.59, mapping: 0.11}
+    power_w: {speed: 0.032, power: 0.484, size: 0.024, bottleneck: 0.345, mapping: 0.053}
   cpn:
-    time_ms: {speed: 0.063, power: 0.0, size: 0.05, bottleneck: 0.515, mapping: 0.102}
-    power_w: {speed: 0.075, power: 0.517, size: 0.05, bottleneck: 0.202, mapping: 0.055}
+    time_ms: {speed: 0.069, power: 0.0, size: 0.048, bottleneck: 0.509, mapping: 0.087}
+    power_w: {speed: 0.076, power: 0.509, size: 0.048, bottleneck: 0.213, mapping: 0.042}
