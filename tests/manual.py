@@ -28,6 +28,12 @@ def save_examples(page, folder):
             (folder / name).write_text(text)
 
 
+def shown_output(page):
+    """The lines of each block without a language that comes straight after a block of commands."""
+    blocks = re.findall(r"(?m)^```sh\n(?:[^`].*\n)+```\n\n```\n([^`]*)```$", page.read_text())
+    return "".join(blocks).splitlines()
+
+
 def commands_of(page):
     """As lines for a shell."""
     for language, name, text in blocks_of(page):

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.manual import PAGES, PATH, ROOT, blocks_of, commands_of, save_examples
+from tests.manual import PAGES, PATH, ROOT, blocks_of, commands_of, save_examples, shown_output
 
 # tests/cluster runs this page's commands on a cluster.
 RUNNABLE = [page for page in PAGES if page.name != "clusters.md" and any(commands_of(page))]
@@ -57,6 +57,7 @@ def test_the_commands_run(page, tmp_path, data_dir, without_network):
     save_examples(page, tmp_path)
     shutil.copytree(ROOT / "configs", tmp_path / "configs")
     environment = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+    printed = ""
     for line in commands_of(page):
         done = subprocess.run(
             [*without_network, "bash", "-c", as_it_can_run_here(line, tmp_path, data_dir)],
@@ -67,6 +68,8 @@ def test_the_commands_run(page, tmp_path, data_dir, without_network):
             timeout=1800,
         )
         assert done.returncode == 0 and "Traceback" not in done.stderr, f"{line}\n{done.stdout}\n{done.stderr}"
+        printed += done.stdout
+    assert [line for line in shown_output(page) if line not in printed] == [], printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
