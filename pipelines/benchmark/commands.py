@@ -149,9 +149,26 @@ def jobs() -> Figures:
             )
 
 
+def _as_on_a_new_machine(scratch: str) -> dict[str, str]:
+    return os.environ | {"DSE_CACHE": f"{scratch}/cache", "NUMBA_CACHE_DIR": f"{scratch}/numba"}
+
+
+def first_use() -> Figures:
+    """Time a new machine's first commands. In each, Numba compiles one more part."""
+    parts = {
+        "the interpreter": "predict triad --gpu h100-sxm --model analytical",
+        "the net": "predict triad --gpu h100-sxm",
+        "the tensor instructions": "predict tensor/gemm --gpu h100-sxm",
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        for part, command in parts.items():
+            used = usage(*command.split(), environment=_as_on_a_new_machine(scratch))
+            yield f"`dse {command}`, which compiles {part}", f"{used.seconds:.0f} s"
+
+
 def study() -> Figures:
     with tempfile.TemporaryDirectory() as scratch:
-        environment = os.environ | {"DSE_CACHE": f"{scratch}/cache", "NUMBA_CACHE_DIR": f"{scratch}/numba"}
+        environment = _as_on_a_new_machine(scratch)
         for caches in ("cold", "warm"):
             used = usage("sweep", "--out", f"{scratch}/{caches}", environment=environment)
             yield f"Built-in study, {caches} caches", f"{used.seconds:.0f} s, {used.total_gb:.1f} GB"
@@ -173,4 +190,4 @@ def cpu_seconds_of_children() -> float:
     return os.times().children_user + os.times().children_system
 
 
-SECTIONS = (commands, browsing, jobs, study, triton)
+SECTIONS = (commands, browsing, jobs, first_use, study, triton)

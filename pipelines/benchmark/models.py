@@ -22,7 +22,22 @@ from pipelines.random_kernels import SOURCE, array, numbers
 
 GPU = load_gpu("a100-pcie")
 ROWS = 2_000_000
+HASH_INSERT = """
+extern "C" __global__ void insert(unsigned *table, unsigned slots) {
+    const unsigned key = blockIdx.x * blockDim.x + threadIdx.x + 1;
+    unsigned slot = key * 2654435761u % slots;
+    while (atomicCAS(table + slot, 0, key)) slot = (slot + 1) % slots;
+}
+"""
 MILLION_BLOCKS = {  # kernel, block and arguments
+    "a hash table": (
+        "insert",
+        256,
+        [
+            {"name": "table", "type": "uint32", "size": 2**29, "fill": "zeros"},
+            {"name": "slots", "type": "uint32", "value": 2**29},
+        ],
+    ),
     "in place": (
         "in_place",
         256,
@@ -98,7 +113,7 @@ def profiling() -> Figures:
     times = {name: 1e3 * seconds(partial(profile_launch, launch), repeats=3) for name, launch in launches.items()}
     yield "Profiling a compiled kernel", spread(times, "ms")
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "kernels.cu").write_text(SOURCE)
+        Path(folder, "kernels.cu").write_text(SOURCE + HASH_INSERT)
         for name, (kernel, block, arguments) in MILLION_BLOCKS.items():
             workload = {"source": "kernels.cu", "kernel": kernel, "block": block, "grid": 10**6, "arguments": arguments}
             Path(folder, "workload.yaml").write_text(yaml.safe_dump(workload))

@@ -25,7 +25,7 @@ from pipelines.benchmark import peers
 from pipelines.benchmark.timing import Figures, Usage, usage
 
 TUNE_TRIALS, PLAIN_TRIALS = 130, 330
-SMALL_TRIALS, REPEATS = 2000, 5
+SMALL_TRIALS, REPEATS, WORKER_REPEATS = 2000, 5, 3
 CEILING_WORKERS, CEILING_TIMED_TRIALS = 500, 200_000
 EMPTY_RAY = "import ray; ray.init('local', include_dashboard=False, object_store_memory=2**28); ray.shutdown()"
 LEAN_RAY = "from dse.cluster.session import ray_session\nwith ray_session(): pass"
@@ -108,7 +108,8 @@ def ten_million() -> Figures:
 def workers() -> Figures:
     peers.space()
     for sampler in ("sobol", "nsga2"):
-        (one, _), (two, _) = (_net_rates(sampler, SMALL_TRIALS, cores) for cores in (1, 2))
+        runs = [[_net_rates(sampler, SMALL_TRIALS, cores)[0] for cores in (1, 2)] for _ in range(WORKER_REPEATS)]
+        one, two = np.median(runs, axis=0)
         figure = f"{one:.0f} and {two:.0f} a second, {two / one:.2f} times"
         yield f"Petri net, `{sampler}`, {SMALL_TRIALS:,} trials, on one worker and on two", figure
 
