@@ -1,8 +1,10 @@
 """Finding any device by name or file: a CPU, an accelerator, an NVIDIA GPU or this machine's own CPU."""
 
+import platform
 import re
 from pathlib import Path
 
+from dse.cache import cached, digest
 from dse.errors import InputError, unknown_name
 from dse.files import configs_dir, field_name, validated
 from dse.hardware.catalogue import as_spelt, catalogue_dir, catalogue_names, find_gpu, load_gpu, read_layers
@@ -43,6 +45,8 @@ def catalogued(name: str) -> str | None:
 
 
 def _find(name: str, base: Path) -> Path:
+    if as_spelt(name) in LOCAL_NAMES:
+        raise InputError(f"{name} has no file to extend; `dse devices local --calibrate mine.yaml` writes one")
     is_file = name.lower().endswith((".yaml", ".yml")) or "/" in name
     known = None if is_file else catalogued(name) or as_spelt(name)
     if known in device_names():
@@ -57,6 +61,12 @@ def _find(name: str, base: Path) -> Path:
         raise InputError(f"{unknown_name('device', name, names)} (a device may also be a YAML file)") from None
 
 
+def _clock() -> bytes:
+    from dse.hardware.host_clock import measured_mhz  # Numba is slow to import
+
+    return str(measured_mhz()).encode()
+
+
 def _local_cpu(name: str) -> Cpu:
     """Return this machine's CPU: what Linux reports, over the catalogue's entry or else over typical figures."""
     model, reported = host_cpu()
@@ -67,9 +77,12 @@ def _local_cpu(name: str) -> Cpu:
     share = reported["cores"] / start.cores
     scaled = {"power_limit_w": start.power_limit_w * share, "dram_gb_per_s": start.dram_gb_per_s * max(share, 1)}
     if known:
-        del reported["core_mhz"]  # of this moment, not of all cores under load
+        reported.pop("core_mhz", None)  # of one core, not of all under load
     sources = start.sources | dict.fromkeys(scaled, f"estimate: that of {start.name}, by the number of cores")
     sources |= dict.fromkeys(reported, "reported by Linux")
+    if not known and "core_mhz" not in reported:
+        reported["core_mhz"] = float(cached("clocks", digest(model, platform.node()), _clock))
+        sources["core_mhz"] = "measured once"
     return validated(
         Cpu, vars(start) | scaled | reported | {"name": name, "description": model, "sources": sources}, name
     )

@@ -7,7 +7,6 @@ from pathlib import Path
 _CPUS = Path("/sys/devices/system/cpu")
 _AMX_FMAS = {"bf16": 512, "fp16": 512, "int8": 1024}  # a cycle and core
 _VECTOR_BITS = {"avx512f": 512, "avx": 256}  # by flag; anything else that runs Linux has 128
-_USUAL_MHZ = 2500.0
 
 
 def host_cpu() -> tuple[str, dict[str, float]]:
@@ -21,8 +20,9 @@ def host_cpu() -> tuple[str, dict[str, float]]:
         "cores": cores,
         "threads_per_core": round(len(folders) / cores),
         "vector_bits": next((bits for flag, bits in _VECTOR_BITS.items() if flag in flags), 128),
-        "core_mhz": float(top_khz) / 1e3 if top_khz else float(info.get("cpu MHz", _USUAL_MHZ)),
     }
+    if top_khz:
+        fields["core_mhz"] = float(top_khz) / 1e3
     fields |= {f"matrix_{name}_fmas": fmas for name, fmas in _AMX_FMAS.items() if f"amx_{name}" in flags}
     return info.get("model name", os.uname().machine), fields | _caches(folders)
 

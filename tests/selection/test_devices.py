@@ -57,6 +57,21 @@ def test_the_local_cpu_has_the_threads_that_we_may_use():
     assert local["sources"]["cores"] == "reported by Linux"
 
 
+def test_a_clock_that_linux_does_not_know_is_measured_and_kept(monkeypatch, tmp_path):
+    monkeypatch.setenv("DSE_CACHE", str(tmp_path))
+    monkeypatch.setattr("dse.hardware.device_catalogue.host_cpu", lambda: ("A virtual CPU", {"cores": 2}))
+    first = load_device("local")
+    assert first.sources["core_mhz"] == "measured once"
+    monkeypatch.delattr("dse.hardware.host_clock.measured_mhz")
+    assert load_device("local").core_mhz == first.core_mhz
+
+
+def test_a_file_that_extends_the_local_cpu_is_told_how_to(tmp_path):
+    (tmp_path / "mine.yaml").write_text("extends: local")
+    with pytest.raises(InputError, match="--calibrate"):
+        load_device("mine.yaml", tmp_path)
+
+
 def test_a_node_and_its_links(tmp_path):
     (tmp_path / "node.yaml").write_text(
         "devices:\n  host: epyc-7402\n  gpu: {device: t4, count: 2, pcie: 3, lanes: 4}\n  big: a100-pcie\n"
