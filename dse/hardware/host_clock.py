@@ -1,4 +1,4 @@
-"""The clock of this machine's CPU, measured. A virtual machine reports only the base clock, which may be half of it."""
+"""Measures the CPU's clock. A virtual machine reports only the base clock, which is often far lower."""
 
 import timeit
 

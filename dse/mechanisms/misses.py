@@ -62,7 +62,7 @@ def _merged_shares(profile: Profile, constants: Constants) -> np.ndarray:
     assert profile.sm_trace
     rows = profile.instructions[profile.accesses["instruction"]]
     # Any other warp's store pushes out one that fills the whole buffer.
-    fits = rows["lines"] < constants.store_buffer_lines * rows["requests"]
+    fits = rows["lines"] <= (constants.store_buffer_lines - 1) * rows["requests"]
     # In a trace, other warps' stores may lie between two of one warp.
     again = replay.completing_stores(profile.sm_trace, int(constants.store_buffer_lines) * profile.block_warps)
     return constants.store_merge_share * again[profile.accesses["number"]] * fits

@@ -59,15 +59,15 @@ def _searches(transition: Transition) -> bool:
     return len(transition.take) > 1 or transition.choose is not None
 
 
-def _function(name: str, arguments: list[str], lines: list[str]) -> tuple[str, list[str]]:
-    """Return a function's source, and those of the arguments that it takes, since its lines name them.
+def _function(name: str, required: list[str], optional: list[str], lines: list[str]) -> tuple[str, list[str]]:
+    """Return a function's source and its arguments. Of the `optional` ones, it takes those that its lines name.
 
     Loads of columns that nothing reads are dropped, which saves Numba much time.
     """
     mentions = Counter(re.findall(r"\w+", "\n".join(lines)))
     body = [f"    {line}\n" for line in lines if not (load := _LOAD.fullmatch(line)) or mentions[load[1]] > 1]
-    taken = [argument for argument in arguments if argument in mentions]
-    return f"def {name}({', '.join(taken)}):\n{''.join(body)}", taken
+    arguments = required + [each for each in optional if each in mentions]
+    return f"def {name}({', '.join(arguments)}):\n{''.join(body)}", arguments
 
 
 class _Writer:
@@ -97,10 +97,10 @@ class _Writer:
         """Return the source of each kind of wake-up, and then that of `simulate`."""
         net = self.net
         arrays = ["filled", "firings", *stores(net), *(f"tally_{name}" for name in net.tallies)]
-        given = [*arrays, *(f"constant_{name}" for name in net.constants)]
-        wake_ups = [self.wake_up_function(number, given) for number in range(len(self.groups))]
+        constants = [f"constant_{name}" for name in net.constants]
+        wake_ups = [self.wake_up_function(number, arrays + constants) for number in range(len(self.groups))]
         self.lines, self.returned = [], "now"
-        self.emit(f"# It is given all of {', '.join(arrays)}.", "np.random.seed(seed)")
+        self.emit("np.random.seed(seed)")
         self.emit("now, size, stamp, fired, spent = 0.0, np.int64(0), np.int64(0), np.int64(0), False")
         for place in net.places:
             if not place.standing:
@@ -114,7 +114,7 @@ class _Writer:
                 with self.block(f"if group == {number} and {stamp} == woken"):
                     self.emit(f"code, {', '.join(self.state)} = wake_up_{number}({', '.join(taken)})")
                     self.emit(f"if code != {_GOING_ON}: return code, now", "continue")
-        simulate, _ = _function("simulate", ["until", "limit", "seed", *given], self.lines)
+        simulate, _ = _function("simulate", ["until", "limit", "seed", *arrays], constants, self.lines)
         return [*(source for source, _ in wake_ups), simulate]
 
     def wake_up_function(self, number: int, given: list[str]) -> tuple[str, list[str]]:
@@ -125,7 +125,7 @@ class _Writer:
         else:
             self.wake(place, priority)
         self.emit(self.leave(_GOING_ON))
-        return _function(f"wake_up_{number}", ["now", "token", *self.state, *given], self.lines)
+        return _function(f"wake_up_{number}", ["now", "token", *self.state], given, self.lines)
 
     def leave(self, code: int) -> str:
         return f"return np.int64({code}), {self.returned}"

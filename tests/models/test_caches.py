@@ -205,3 +205,11 @@ def test_tiles_that_walk_along_many_rows_reopen_pages(predict, model, index, wal
     result, slow_bus = profile(text, grid=4096, block=64, x=X), {"dram_efficiency": 0.05}
     free, costly = (predict(result, model, dram_reopening_share=share, **slow_bus)["time_ms"] for share in (0, 1))
     assert costly / free == pytest.approx(1 + walking, rel=0.02)
+
+
+@pytest.mark.parametrize("side", [4096, 4008], ids=["whole tiles", "a ragged edge"])
+def test_a_plain_transpose_with_tiles_of_16_takes_about_its_measured_time(side):
+    """Our H100 took 0.146 ms for a side of 4096, with none of the gain that merged stores would bring."""
+    plain = {"tile_size": 16, "block_size_y": 16, "use_shmem": 0, "use_padding": 0}
+    found = dse.predict("transpose", "h100-sxm", parameters=plain | {"matrix_width": side, "matrix_height": side})
+    assert found.time_ms == pytest.approx(0.146 * (side / 4096) ** 2, rel=0.1)
