@@ -16,7 +16,7 @@ def host_cpu() -> tuple[str, dict[str, float]]:
     cores = len({_read(folder / "topology" / "thread_siblings_list") or folder.name for folder in folders})
     flags = info.get("flags", "").split()
     top_khz = _read(folders[0] / "cpufreq" / "cpuinfo_max_freq")
-    fields = {
+    fields: dict[str, float] = {
         "cores": cores,
         "threads_per_core": round(len(folders) / cores),
         "vector_bits": next((bits for flag, bits in _VECTOR_BITS.items() if flag in flags), 128),
