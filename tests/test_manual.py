@@ -69,7 +69,8 @@ def test_the_commands_run(page, tmp_path, data_dir, without_network):
         )
         assert done.returncode == 0 and "Traceback" not in done.stderr, f"{line}\n{done.stdout}\n{done.stderr}"
         printed += done.stdout
-    assert [line for line in shown_output(page) if line not in printed] == [], printed
+    words = " ".join(printed.split())  # lines wrap at the terminal's width
+    assert [line for line in shown_output(page) if " ".join(line.split()) not in words] == [], printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
