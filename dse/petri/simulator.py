@@ -39,7 +39,7 @@ class Simulator:
 
         self.net = net
         source = codegen.generate(net, check_bounds)
-        self._used_constants = codegen.used_constants(source)
+        self._used_constants = {name: net.constants[name] for name in codegen.used_constants(source)}
         name = f"net_{digest(source)}"
         if name not in sys.modules:
             module = ModuleType(name)
@@ -95,10 +95,9 @@ class Simulator:
         if mismatched := given.keys() ^ self.net.constants.keys():
             raise NetError(f"missing or unknown constants: {', '.join(sorted(mismatched))}")
         # Fixed types and array flags keep Numba to one compilation.
-        kinds = {name: self.net.constants[name] for name in self._used_constants}
         return [
             np.require(given[name], requirements=["C", "W"]) if kind is np.ndarray else kind(given[name])
-            for name, kind in kinds.items()
+            for name, kind in self._used_constants.items()
         ]
 
     def _mark(self, place: Place, tokens: Tokens) -> tuple[np.ndarray, int]:

@@ -190,17 +190,23 @@ def test_the_real_gpu_is_compared_at_its_best(write_sweep, model, constraints, h
     assert ("breaks" in result.highlights["role"][0]) == ("cannot" in note)
 
 
-def test_steps_that_overlap_give_the_rows_of_steps_in_turn(folder, write_sweep, monkeypatch):
-    monkeypatch.setattr("dse.studies.study.ANALYTICAL", replace(ANALYTICAL, batch=16))
-    hardware = {"sm_count": {"min": 20, "max": 120}, "core_mhz": {"min": 900, "max": 1500}}
-    file = write_sweep(hardware=hardware, model="analytical", search={"sampler": "sobol", "trials": 128})
-    start, tasks_in_flight = Workers.start, []
+@pytest.fixture
+def tasks_in_flight(monkeypatch):
+    """The tasks that were unfinished each time that the workers were given more."""
+    start, counts = Workers.start, []
 
     def start_and_count(workers, *arguments):
-        tasks_in_flight.append(workers.unfinished)
+        counts.append(workers.unfinished)
         start(workers, *arguments)
 
     monkeypatch.setattr(Workers, "start", start_and_count)
+    return counts
+
+
+def test_steps_that_overlap_give_the_rows_of_steps_in_turn(folder, write_sweep, monkeypatch, tasks_in_flight):
+    monkeypatch.setattr("dse.studies.study.ANALYTICAL", replace(ANALYTICAL, batch=16))
+    hardware = {"sm_count": {"min": 20, "max": 120}, "core_mhz": {"min": 900, "max": 1500}}
+    file = write_sweep(hardware=hardware, model="analytical", search={"sampler": "sobol", "trials": 128})
     dse.sweep(file, out="overlapped")
     assert max(tasks_in_flight) > 0
     tasks_in_flight.clear()
@@ -210,16 +216,11 @@ def test_steps_that_overlap_give_the_rows_of_steps_in_turn(folder, write_sweep, 
     pd.testing.assert_frame_equal(dse.load("overlapped"), dse.load("in turn"), check_exact=True)
 
 
-def test_generations_on_the_net_overlap_and_give_the_same_rows_on_any_workers_and_resumed(write_sweep, monkeypatch):
+def test_generations_on_the_net_overlap_and_give_the_same_rows_on_any_workers_and_resumed(
+    write_sweep, monkeypatch, tasks_in_flight
+):
     hardware = {"sm_count": {"min": 20, "max": 120}, "core_mhz": {"min": 900, "max": 1500}}
     file = write_sweep(hardware=hardware, model="cpn", search={"trials": 100})
-    start, tasks_in_flight = Workers.start, []
-
-    def start_and_count(workers, *arguments):
-        tasks_in_flight.append(workers.unfinished)
-        start(workers, *arguments)
-
-    monkeypatch.setattr(Workers, "start", start_and_count)
     dse.sweep(file, out="out")
     whole = dse.load("out")
     assert any(tasks_in_flight)

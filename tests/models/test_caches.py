@@ -182,8 +182,8 @@ def test_a_stride_does_not_pile_into_few_sets_of_the_l2():
 @BOTH
 @pytest.mark.parametrize(
     ("index", "sectors", "completing"),
-    [("4 * at + i", 16, 3), ("at + (i << 20)", 4, 0), ("16 * at + i", 32, 0), ("at", 4, 0)],
-    ids=["a struct", "four arrays", "as many lines as wait together", "one word again"],
+    [("4 * at + i", 16, 3), ("at + (i << 20)", 4, 0), ("16 * at + i", 32, 0), ("32 * at + i", 32, 0), ("at", 4, 0)],
+    ids=["a struct", "four arrays", "as many lines as wait together", "more lines", "one word again"],
 )
 def test_stores_that_fill_a_sector_together_merge(predict, a100, model, index, sectors, completing):
     text = f"""__global__ void k(volatile float* x) {{ int at = blockIdx.x * 256 + threadIdx.x;
